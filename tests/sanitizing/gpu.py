@@ -25,6 +25,7 @@ from tests.support import has_gpu
 PLANTED = specialise(Path(__file__).with_name("planted.cu"))
 # Tests provoke errors from the driver on purpose. The padding keeps an overrun from landing in the next array.
 # By default the tool waits ten seconds for the first call of CUDA, which collecting the tests can outlast.
+# With the host's backtraces on, torch.compile's CUDA graphs find tensors still alive, even in a program without us.
 _MEMCHECK = (
     "--tool=memcheck",
     "--target-processes=application-only",
@@ -32,9 +33,10 @@ _MEMCHECK = (
     "--report-api-errors=no",
     "--padding=256",
     "--launch-timeout=600",
+    "--show-backtrace=device",
 )
 # The designs that the judge is tested on are faulty on purpose.
-_SELECTION = ("-m", "gpu and not slow", "--ignore=tests/synthesis")
+_SELECTION = ("-m", "gpu", "--ignore=tests/synthesis")
 _PYTEST = ("-m", "pytest", "-v", "--tb=short", "--timeout=1800")
 _MOST_SHARES = 16
 
