@@ -37,7 +37,8 @@ _MEMCHECK = (
 )
 # The designs that the judge is tested on are faulty on purpose.
 _SELECTION = ("-m", "gpu", "--ignore=tests/synthesis")
-_PYTEST = ("-m", "pytest", "-v", "--tb=short", "--timeout=1800")
+# A share is already selected, so the empty -m lifts the project's own filter.
+_PYTEST = ("-m", "pytest", "-m", "", "-v", "--tb=short", "--timeout=1800")
 _MOST_SHARES = 16
 
 

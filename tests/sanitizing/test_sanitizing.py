@@ -78,6 +78,13 @@ def test_each_gpu_test_is_in_one_share_and_one_failure_fails_the_run(tmp_path):
     assert not gpu.run_in_shares([sys.executable, "-c", echo], [*tests, "bad"], tmp_path)
 
 
+def test_a_share_keeps_the_slow_tests_that_were_selected(monkeypatch, tmp_path):
+    monkeypatch.setattr(gpu, "is_caught", lambda tool, _: not tool)
+    (test,) = gpu.selected(["tests/storage/test_random_formats.py", "-m", "gpu and slow"])
+    assert gpu.run_in_shares([*gpu.command(), "--collect-only"], [test], tmp_path)
+    assert "1 test collected" in (tmp_path / "gpu-0.log").read_text()
+
+
 def test_a_guarded_buffer_ends_at_a_page_that_cannot_be_read(monkeypatch):
     """With the host's pages in place of a GPU's."""
     monkeypatch.setattr(gpu_guards, "pages_on", lambda _, *arguments: pages_on("cpu", *arguments))
