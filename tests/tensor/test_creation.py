@@ -162,6 +162,12 @@ def test_indices_may_have_any_integer_type(index):
     assert (sz.asarray(S) @ x).tolist() == [201, 30]
 
 
+def test_an_index_past_2_to_the_63_is_named_by_its_value_in_any_library(torch, device):
+    coords = torch.from_numpy(np.array([[0, 1], [2**63 + 5, 1]], np.uint64)).to(device)
+    with pytest.raises(ValueError, match="9223372036854775813 is too large"):
+        sz.from_coords(coords, torch.ones(2, device=device), (2, 3))
+
+
 def test_spare_room_after_the_last_entry_is_ignored():
     A = sz.asarray(altered(data=[1.0, 2, 3, np.nan], indices=[0, 2, 1, 99]), copy=False)
     assert (A.nnz, (A @ x).tolist()) == (3, [201, 30])

@@ -111,10 +111,11 @@ def _share(array: Any, dtype: DType) -> tuple[Buffer, bool]:
 
 
 def share_indices(array: Any, ndim: int = 1) -> Buffer:
-    dtype = (library_of(array) or NUMPY).dtype(array)
+    library = library_of(array) or NUMPY
+    dtype = library.dtype(array)
     if dtype.kind not in "iu" or len(array.shape) != ndim:
         raise ValueError(f"indices must be a flat array of integers, not {dtype} of shape {tuple(array.shape)}")
-    if isinstance(array, np.ndarray) and not np.can_cast(dtype, np.int64) and (most := array.max(initial=0)) >> 63:
+    if not np.can_cast(dtype, np.int64) and (most := int(library.to_host(array).max(initial=0))) >> 63:
         raise ValueError(f"the index {most} is too large; indices must be below 2^63")
     return _share(array, np.dtype(np.int32 if np.can_cast(dtype, np.int32) else np.int64))[0]
 
