@@ -149,25 +149,28 @@ def test_the_kernels_of_a_heat_compile_at_the_same_time(monkeypatch):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("skipzero-compile")]
 
 
-def test_the_layouts_of_a_search_never_take_more_than_three_times_csr(monkeypatch):
+@pytest.mark.parametrize(("held_to_pack", "least_room"), [(1, 0), (2, 4.7)])
+def test_the_layouts_of_a_search_and_their_packing_stay_within_its_room(monkeypatch, held_to_pack, least_room):
     live, peaks = weakref.WeakValueDictionary(), []
 
     @dataclasses.dataclass(frozen=True)
     class Counted(Rows):
+        copies = held_to_pack
         name: str = ""
 
         def pack(self, matrix, byte_limit):
             packed = super().pack(matrix, byte_limit)
             live[self.name] = packed.values
-            peaks.append(len(live) * packed.nbytes / matrix.nbytes)
+            peaks.append((len(live) - 1 + self.copies) * packed.nbytes / matrix.nbytes)
             return packed
 
     plant(monkeypatch, {f"design {i}": 1e-6 * (20 - i) for i in range(9)})
     monkeypatch.setattr(Planted, "layout", lambda self, product: Counted(name=self.name))
-    monkeypatch.setattr(search, "_LEAST_ROOM", 0)
+    monkeypatch.setattr(search, "_LEAST_ROOM", least_room * sz.asarray(banded()).nbytes)
     operand = np.ones(1032)
     assert sz.explain(sz.tune(banded(), operand, budget=1000), operand).strategy == "design 8"
-    assert (len(peaks), 2 <= max(peaks) <= 3) == (9, True)
+    assert len(peaks) == 9
+    assert 2 <= max(peaks) <= max(3, least_room)
 
 
 def test_the_key_of_a_large_pattern_changes_with_any_index_and_with_the_designs_on_offer():

@@ -80,6 +80,7 @@ class Layout(ABC):
     """How entries are laid out in memory. Strategies for several products and devices share one."""
 
     pads: ClassVar[bool] = False  # kernels take every zero for padding
+    copies: ClassVar[int] = 1  # of the entries, held at once while it packs
 
     @abstractmethod
     def pack(self, matrix: HostCsr, byte_limit: float) -> Packed:

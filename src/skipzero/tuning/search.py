@@ -162,7 +162,7 @@ class MatrixWorkshop:
         estimate = prospect.design.estimate
         wanted = min(1.1 * estimate.nbytes, self.byte_limit) if estimate else self.byte_limit
         held = sum(nbytes for values, nbytes in self._held if values() is not None)
-        return held + wanted <= self.room
+        return held + wanted * strategy.layout(self.product).copies <= self.room
 
     def _shared(self, strategy: Strategy) -> Packed | None:
         layout = strategy.layout(self.product)

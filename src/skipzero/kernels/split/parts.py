@@ -54,6 +54,7 @@ class Parts(Layout):
     """
 
     pads = True
+    copies = 2
 
     parts: tuple[Part, ...]
     product: Product
@@ -84,6 +85,7 @@ class Parts(Layout):
             placed.append(Placed(part, piece.shape[0], piece.nnz, range(start, end), packed.facts))
             arrays |= {f"{part.name}.{name}": array for name, array in packed.arrays.items()}
             values.append(to_host(packed.values))
+            del piece, packed
         joined = aligned_zeros(end, matrix.values.dtype)
         for place, own in zip(placed, values, strict=True):
             joined[place.slots.start : place.slots.stop] = own
