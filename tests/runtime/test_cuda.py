@@ -6,7 +6,7 @@ import pytest
 import skipzero as sz
 from skipzero.runtime.cache import KERNELS
 from skipzero.runtime.cuda import driver, nvrtc
-from skipzero.runtime.errors import CompileError
+from skipzero.runtime.errors import CompileError, CudaError
 from skipzero.runtime.libraries import DRIVER
 from skipzero.runtime.source import Source
 from tests.runtime.processes import run_python
@@ -104,3 +104,8 @@ def test_nvrtc_reports_the_first_complaint(compiler):
     with raises_one_line(CompileError, "k.cu did not compile.*undeclared_name"):
         compiler.build(Source("k.cu", "__global__ void k() { undeclared_name(); }"), (9, 0))
     assert KERNELS.usage() == (0, 0)
+
+
+def test_a_gpu_too_old_for_nvrtc_is_named_as_the_cause(compiler):
+    with raises_one_line(CudaError, "compute capability 3.5.*use a newer GPU"):
+        compiler.build(Source("k.cu", "__global__ void k() {}"), (3, 5))

@@ -44,6 +44,12 @@ def listing(source: Source, capability: tuple[int, int]) -> tuple[str, str]:
 
 
 def _options(source: Source, capability: tuple[int, int]) -> list[bytes]:
+    oldest = min(_api().nvrtcGetSupportedArchs()[1])
+    if capability < divmod(oldest, 10):
+        raise CudaError(
+            f"this GPU has compute capability {capability[0]}.{capability[1]}, and NVRTC {version()[0]} compiles only "
+            f"for {oldest / 10} and later; use a newer GPU, or the CPU"
+        )
     own = "a" if capability == (9, 0) and "wgmma" in source.text else ""  # instructions that no later GPU has
     return [f"--gpu-architecture=sm_{capability[0]}{capability[1]}{own}".encode(), b"--std=c++17"]
 
