@@ -133,7 +133,7 @@ def measure(name: str, dense: Any, seconds: float, static: bool | None = None) -
     allowed = MOST_ERROR_RATIO * errors["dense"] + ERROR_OF_SUMS
     if not errors["skipzero"] <= allowed <= 100 * torch.finfo(dense.dtype).eps:
         return [case | {"error": f"the logits are off by more than rounding: {errors}"}]
-    case |= {"bytes": report.nbytes_after / report.nbytes_before, "sparsify_seconds": report.seconds}
+    case |= {"bytes": report.after_bytes / report.before_bytes, "sparsify_seconds": report.seconds}
     case |= {"swapped": len(report.swapped), "layers": len(report.layers)}
     cases = []
     for work, timer, target in (("step", "step_seconds", TARGET), ("prompt", "prompt_seconds", None)):

@@ -40,8 +40,8 @@ def test_layers_are_swapped_and_their_activation_is_fused(clock, device):
     report = check(model, x)
     assert report.swapped == ["0", "2"]
     assert (model[0].activation, type(model[1]), model[0].training) == ("relu", nn.Identity, True)
-    assert report.nbytes_before == sum(item.nbytes for item in dense.parameters())
-    assert report.nbytes_after == sum(item.nbytes for item in [*model.parameters(), model[0], model[2]])
+    assert report.before_bytes == sum(item.nbytes for item in dense.parameters())
+    assert report.after_bytes == sum(item.nbytes for item in [*model.parameters(), model[0], model[2]])
     assert "70%" in str(report)
     assert "unstructured" in str(report)
     dense.load_state_dict(model.state_dict())
@@ -55,7 +55,7 @@ def test_dense_stays_where_it_wins(clock):
     layers = list(model)
     report = check(model, random(1, WIDTH))
     assert list(model) == layers
-    assert report.nbytes_after == report.nbytes_before
+    assert report.after_bytes == report.before_bytes
     assert check(model, random(1, WIDTH), compact=True).swapped == ["0", "2"]
 
 
@@ -79,13 +79,14 @@ def test_like_layers_share_a_search(clock):
 
 
 @pytest.mark.parametrize(
-    ("mask", "pattern"), [([[1, 0, 0, 1]], "2:4"), (torch.eye(2).kron(torch.ones(16, 16)), "16x16 blocks")]
+    ("mask", "pattern"), [([[1, 0, 0, 1]], "2:4"), (torch.eye(2).kron(torch.ones(16, 16)), "16x16")]
 )
 def test_the_pattern_is_found(mask, pattern, clock, device):
     model, mask = nn.Linear(WIDTH, WIDTH), torch.as_tensor(mask)
     model.weight.data *= mask.repeat(WIDTH // len(mask), WIDTH // mask.shape[1])
     report = check(model.to(device, models.dtype_for(device)), random(1, WIDTH, device=device))
     assert report.layers[0].pattern == pattern
+    assert f"  {pattern}{' blocks' * ('x' in pattern)}  " in repr(report)
     assert type(model) is SparseLinear
 
 
@@ -146,8 +147,9 @@ def test_what_a_sparse_layer_cannot_stand_for_is_left(clock):
             return self.wide((self.whole(self.doubled(x)) + self.block(x) + self.block[0](x)).double())
 
     model = Model()
-    notes = {layer.name: layer.note for layer in check(model, random(1, WIDTH)).layers}
-    assert notes == {
+    layers = check(model, random(1, WIDTH)).layers
+    assert [layer.name for layer in layers if layer.sparsity is layer.pattern is None] == ["doubled", "wide"]
+    assert {layer.name: layer.note for layer in layers} == {
         "doubled": "it has code of its own",
         "idle": "the examples do not call it",
         "whole": "not pruned",

@@ -26,8 +26,8 @@ class SparsifiedLayer(NamedTuple):
 
     name: str
     shape: tuple[int, int]  # outputs and inputs
-    sparsity: float
-    pattern: str
+    sparsity: float | None  # None, as is the pattern, if no kernel could take the layer and its zeros were not counted
+    pattern: str | None  # "dense", or as `prune` takes it: "unstructured", "2:4" or a block shape
     swapped: bool
     dense_bytes: int
     nbytes: int  # of all the copies of its weight that it holds now
@@ -40,8 +40,8 @@ class SparsifyReport:
     """A SparsifiedLayer for each layer, and the bytes of the whole model. Print it for a table."""
 
     layers: tuple[SparsifiedLayer, ...]
-    nbytes_before: int
-    nbytes_after: int
+    before_bytes: int
+    after_bytes: int
     seconds: float
 
     @property
@@ -59,7 +59,7 @@ class SparsifyReport:
         table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
         table.append(
             f"Swapped {len(self.swapped)} of {len(self.layers)} layers in {self.seconds:.1f} s. "
-            f"The model took {self.nbytes_before / 1e6:,.2f} MB and now takes {self.nbytes_after / 1e6:,.2f} MB."
+            f"The model took {self.before_bytes / 1e6:,.2f} MB and now takes {self.after_bytes / 1e6:,.2f} MB."
         )
         if any(timing.strategy == DENSE for layer in self.layers if layer.swapped for timing in layer.timings):
             table.append("Layers that run dense for some rows keep both copies; compact=True would drop the dense one.")
@@ -77,7 +77,7 @@ def pattern_of(census: Census) -> str:
         return "dense"
     whole = [shape for shape, share in census.blocks.items() if 0 < share < min(1.1 * census.density, 1)]
     if whole:
-        return "{}x{} blocks".format(*max(whole))
+        return "{}x{}".format(*max(whole))
     return "2:4" if census.two_four else "unstructured"
 
 
@@ -95,12 +95,12 @@ def _lines(group: Sequence[SparsifiedLayer]) -> Iterator[tuple[str, ...]]:
     first = group[0]
     name = first.name or "(the model)" if len(group) == 1 else f"{numberless(first.name)} ({len(group)})"
     share = sum(layer.nbytes for layer in group) / max(sum(layer.dense_bytes for layer in group), 1)
-    zeros = sum(layer.sparsity for layer in group) / len(group)
+    zeros = sum(layer.sparsity or 0 for layer in group) / len(group)
     facts = (
         name,
         "{}x{}".format(*first.shape),
-        "-" if first.pattern == "-" else f"{zeros:.0%}",
-        first.pattern,
+        f"{zeros:.0%}" if first.pattern else "-",
+        re.sub(r"x\d+$", r"\g<0> blocks", first.pattern or "-"),
         f"{share:.0%}",
     )
     for timing in first.timings:

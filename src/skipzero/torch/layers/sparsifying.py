@@ -89,13 +89,13 @@ class _Work:
         activation = fusion[0] if fusion else packed.activation if packed else ""
         if not packed and (reason := obstacle(module)):
             nbytes, shape = module.weight.nbytes, tuple(module.weight.shape[:2][:: -1 if form.transposed else 1])
-            return SparsifiedLayer(name, shape, 0.0, "-", False, nbytes, nbytes, note=reason)
+            return SparsifiedLayer(name, shape, None, None, False, nbytes, nbytes, note=reason)
         weight = effective(module, "weight")
         matrix = packed.matrix if packed and packed.tied is None else Matrix.of(form.as_matrix(weight))
         bias = effective(module, "bias")
         builder = Builder.of(matrix, bias is not None, activation, usage.zeros)
         nbytes = matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
-        report = SparsifiedLayer(name, matrix.shape, 0.0, "-", False, nbytes, packed.nbytes if packed else nbytes)
+        report = SparsifiedLayer(name, matrix.shape, None, None, False, nbytes, packed.nbytes if packed else nbytes)
         if builder is None:
             return report._replace(note=f"no kernel takes {matrix.dtype} on {matrix.device.type}")
         report = report._replace(sparsity=1 - builder.census.density, pattern=pattern_of(builder.census))
