@@ -98,7 +98,7 @@ def test_a_full_disk_keeps_the_earlier_design(design_key):
     before = kept.path_of(design_key).read_bytes()
     with pytest.warns(RuntimeWarning, match="could not be saved"), room_for(100):
         kept.keep(design_key, kept.Kept(example(), {}, 2.0))
-    assert (kept.path_of(design_key).read_bytes(), kept.recall(design_key).speedup) == (before, 2)
+    assert (kept.path_of(design_key).read_bytes(), kept.recall(design_key).gain) == (before, 2)
 
 
 def test_a_design_that_others_could_have_changed_is_not_run(design_key):
@@ -106,7 +106,7 @@ def test_a_design_that_others_could_have_changed_is_not_run(design_key):
     with pytest.warns(RuntimeWarning, match="other users can write"):
         assert kept.recall(design_key) is None
     kept.keep(design_key, kept.Kept(example(), {}, 2.0))
-    assert kept.recall(design_key).speedup == 2
+    assert kept.recall(design_key).gain == 2
 
 
 @contextlib.contextmanager
@@ -179,7 +179,7 @@ def test_ctrl_c_in_the_other_tunes_leaves_no_half_search(op, module, stage):
 
 @pytest.mark.usefixtures("no_plans")
 def test_ctrl_c_in_a_synthesis_ends_its_child_and_loses_no_design(design_key, tmp_path, monkeypatch):
-    monkeypatch.setattr("skipzero.synthesis.search.TUNE_SECONDS", 0.0)
+    monkeypatch.setattr("skipzero.synthesis.search.TUNE_BUDGET", 0.0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     before, children, start = kept.path_of(design_key).read_bytes(), [], child.Child.__init__
     monkeypatch.setattr(child.Child, "__init__", lambda self, *rest: start(self, *rest) or children.append(self))

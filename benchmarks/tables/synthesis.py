@@ -80,8 +80,7 @@ def _case(device: Device, subject: Subject, file: Path, llm: str | None, folder:
         contest = partial(hold_contest, device, problem, entries)
     contenders = _median_contest([contest() for _ in range(CONTESTS[device.name])])
     designs = [
-        {"round": x["round"], "name": x["name"], "outcome": x["status"], "reason": x["reason"]}
-        for x in search["trials"]
+        {"round": x["round"], "name": x["name"], "outcome": x["status"], "reason": x["check"]} for x in search["trials"]
     ]
     return {
         "kind": subject.operands,

@@ -62,7 +62,7 @@ def test_a_search_through_a_folder_stops_and_goes_on(skipzero):
     first_prompt = Path("talk/prompt-001.md").read_text()
     answer(1, "broken", "wins")
     figures = figures_of(skipzero(f"{SEARCH} --rounds 2 --json"))
-    assert [(d["name"], d["status"], d["reason"], d["gain"]) for d in figures["trials"]] == [
+    assert [(d["name"], d["status"], d["check"], d["gain"]) for d in figures["trials"]] == [
         ("broken", "refused", "compile", None),
         ("wins", "won", "", 2),
     ]

@@ -27,7 +27,12 @@ RUNS = {
     "convert": ["a.npz a.skz"],
     "einsum": ["a.cnf"],
     "simulate": ["ij,j->i a.npz ones:{columns} --machine onyx-like --search --cpu-watts 9 --plot a.png"],
-    "synthesize": ["s.npz --llm files:talk --wait 0 --rounds 1", "s.npz --dry-run", "--list"],
+    "synthesize": [
+        "s.npz --llm files:talk --wait 0 --rounds 1 --export d.json",
+        "s.npz --dry-run",
+        "s.npz --import d.json",
+        "--list",
+    ],
     "prune": ["gpt2 --method magnitude --dense --out pruned"],
     "cache": ["show"],
     "doctor": [""],

@@ -6,6 +6,7 @@ import inspect
 import pkgutil
 import re
 import tomllib
+import typing
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,9 @@ from skipzero.formats import names
 from skipzero.formats.kind import KINDS
 from skipzero.io.registry import FILE_TYPES
 from skipzero.io.text.assembly import SYMMETRIES
+from skipzero.io.text.matrix_market.header import LAYOUTS
 from skipzero.plans.epilogue import ACTIVATIONS, REDUCTIONS
+from skipzero.synthesis.judging.verdict import Reason
 from tests.interface import pinned
 from tests.interface.pinned import assert_pinned
 
@@ -100,6 +103,8 @@ def test_the_words_that_name_things_are_those_pinned():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     lines = [f"extra {name}" for name in project["optional-dependencies"] if name not in ("dev", "bench", "docs")]
     lines += [f"file type {known.name}" for known in FILE_TYPES]
+    lines += [f"suffix {suffix} is {known.name}" for known in FILE_TYPES for suffix in known.suffixes]
+    lines += [f"check {name}" for name in typing.get_args(Reason)]
     lines += [f"variable {name}" for name in re.findall(r'"(SKIPZERO_\w+(?:DIR|KEY))"', source)]
     lines += [f"format {name}({', '.join(spelling.parameters)})" for name, spelling in names.NAMES.items()]
     lines += [f"level {name}" for name in KINDS]
@@ -108,6 +113,7 @@ def test_the_words_that_name_things_are_those_pinned():
         "activation": ACTIVATIONS,
         "optimize": OWN_PLANNERS,
         "symmetry": SYMMETRIES,
+        "layout": LAYOUTS,
         "machine": machine._PRESETS,
         "arithmetic": energy.VALUE_BYTES,
         "dram": energy.DRAM_PICOJOULES,

@@ -68,7 +68,7 @@ class NamesJudge:
 def fresh(monkeypatch, tmp_path):
     """Nothing is kept, and `tune` takes its first candidate."""
     monkeypatch.setenv("SKIPZERO_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setattr(search, "TUNE_SECONDS", 0.0)
+    monkeypatch.setattr(search, "TUNE_BUDGET", 0.0)
     monkeypatch.setattr("skipzero.tuning.store.recall", lambda key: None)  # another worker may store a winner meanwhile
 
 

@@ -26,9 +26,9 @@ def data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("SKIPZERO_DATA_DIR", str(tmp_path / "data"))
 
 
-def keep(design, A, x, speedup=1.5, **origin):
+def keep(design, A, x, gain=1.5, **origin):
     key = problem_of(A, x).key
-    store.keep(key, Kept(design, {"llm": "test:model", **origin}, speedup))
+    store.keep(key, Kept(design, {"llm": "test:model", **origin}, gain))
     return key
 
 
@@ -96,7 +96,7 @@ def test_a_table_may_be_named_like_what_a_mean_needs():
         np.testing.assert_allclose(sz.matmul(T, X, reduce="mean"), sz.matmul(S, X, reduce="mean"), atol=1e-5)
 
 
-@pytest.mark.parametrize("record", [{"speedup": 0.5}, {"tune_seconds": 5.0}], ids=["lost", "beat a shorter search"])
+@pytest.mark.parametrize("record", [{"gain": 0.5}, {"tune_budget": 5.0}], ids=["lost", "beat a shorter search"])
 def test_one_that_has_not_beaten_this_search_has_to_race(record):
     S, x = uneven(600, 600), np.ones((600, 16), np.float32)
     design = walking("dia_row")
@@ -109,7 +109,7 @@ def test_one_that_has_not_beaten_this_search_has_to_race(record):
 @pytest.mark.parametrize("sparse", [False, True], ids=["spmm", "spgemm"])
 def test_one_that_lost_does_not_run_untimed(sparse):
     operand = uneven(130, 40, seed=2) if sparse else X
-    keep(example(sparse=sparse), S, operand, speedup=0.5)
+    keep(example(sparse=sparse), S, operand, gain=0.5)
     assert "synthesized" not in runs(sz.tune(S, operand, budget=0), operand)
 
 

@@ -102,7 +102,7 @@ def test_winners_compound_and_old_rounds_shrink_to_a_line_and_the_best_source():
     model = Model(reply_with("wins"), reply_with("wins_again"), *(reply_with(f"slow{n}") for n in range(4)))
     sz.synthesize(S, x, llm=model, rounds=6, verbose=False)
     ((entry,),) = [kept.listing().values()]
-    assert (entry.design.name, entry.speedup, entry.origin["llm"]) == ("wins_again", 4, "callable:Model")
+    assert (entry.design.name, entry.gain, entry.origin["llm"]) == ("wins_again", 4, "callable:Model")
     assert [len(messages) for messages in model.asked] == [2, 4, 6, 6, 6, 6]
     last = model.asked[-1][-1]["content"]
     assert "Round 1, `wins`, won" in last and "// wins_again" in last and "**2 us**" in last
@@ -118,7 +118,7 @@ def test_of_two_runs_at_once_the_faster_winner_stays(inner, outer):
 
     sz.synthesize(S, x, llm=slow_model, rounds=1, verbose=False)
     (entry,) = kept.listing().values()
-    assert (entry.design.name, entry.speedup) == ("wins_inner2" if inner > outer else "wins_outer2", 4)
+    assert (entry.design.name, entry.gain) == ("wins_inner2" if inner > outer else "wins_outer2", 4)
 
 
 @scripted

@@ -159,7 +159,7 @@ def _figures(search: Search, allowance: Allowance) -> dict[str, Any]:
         "input_tokens": allowance.input_tokens,
         "output_tokens": allowance.output_tokens,
         "tokens_estimated": allowance.estimated,
-        "tuning_seconds": search.seconds,
+        "seconds": search.seconds,
         "ended": search.ended,
         "reason": search.ending,
     }
@@ -168,7 +168,7 @@ def _figures(search: Search, allowance: Allowance) -> dict[str, Any]:
 def _describe_kept(key: str, entry: kept.Kept) -> dict[str, Any]:
     design = entry.design
     named = {"key": key, "strategy": design.title, "idea": design.idea}
-    return named | {"gain": entry.speedup, "origin": dict(entry.origin), "file": str(kept.path_of(key))}
+    return named | {"gain": entry.gain, "origin": dict(entry.origin), "file": str(kept.path_of(key))}
 
 
 def _print_report(figures: dict[str, Any], search: Search, allowance: Allowance) -> None:

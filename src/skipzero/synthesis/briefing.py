@@ -47,11 +47,11 @@ class Best(NamedTuple):
 
 
 class Briefing:
-    def __init__(self, problem: Problem, x: Any, tune_seconds: float, kept: Design | None) -> None:
+    def __init__(self, problem: Problem, x: Any, tune_budget: float, kept: Design | None) -> None:
         right = problem.right
         self._problem = problem = problem._replace(left=_blinded(problem.left), right=right and _blinded(right))
         x = x if problem.right is None else _tensor(problem.right, problem.device)
-        tuned = tune(_tensor(problem.left, problem.device), x, budget=tune_seconds)
+        tuned = tune(_tensor(problem.left, problem.device), x, budget=tune_budget)
         explanation = explain(tuned, x)
         self._report = report = explanation.to_dict()
         self.candidates = report["candidates"]

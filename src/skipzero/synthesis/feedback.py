@@ -9,6 +9,8 @@ from .prompting import clipped, one_line
 
 _DETAIL_CHARACTERS = 3_000
 _HISTORY = 40  # designs
+# `status` and `note` are as in a candidate of `tune`. A `reason` in any command's JSON is prose, and this is a word.
+_JSON_KEYS = {"outcome": "status", "reason": "check", "detail": "note"}
 
 
 class Trial(NamedTuple):
@@ -32,8 +34,7 @@ class Trial(NamedTuple):
         return self.incumbent_seconds / self.seconds if self.seconds and self.incumbent_seconds else None
 
     def to_dict(self) -> dict[str, Any]:
-        """The outcome is called `status`, as that of a candidate of `tune` is."""
-        return {"status" if key == "outcome" else key: x for key, x in self._asdict().items()} | {"gain": self.gain}
+        return {_JSON_KEYS.get(key, key): x for key, x in self._asdict().items()} | {"gain": self.gain}
 
     def verdict(self) -> str:
         if self.outcome in ("refused", "skipped") or not (self.seconds and self.incumbent_seconds):

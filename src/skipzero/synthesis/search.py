@@ -24,7 +24,7 @@ from .prompting import one_line, prompt
 from .providers.base import Allowance, LimitReached, Provider, ProviderError
 from .replies import Proposal, proposals_in
 
-TUNE_SECONDS = 5.0  # `tune`'s own default, so that the two share a remembered search
+TUNE_BUDGET = 5.0  # `tune`'s own default, so that the two share a remembered search
 _MOST_REFUSALS = 2  # in a row
 
 
@@ -34,7 +34,7 @@ class Search:
     def __init__(self, A: Any, x: Any, budget: float, say: Callable[[str], None]) -> None:
         self._start = time.monotonic()
         self.problem = front().on_constants(problem_of, A, x) if is_recorded(A) or is_recorded(x) else problem_of(A, x)
-        self._operands, self._say, self._tune_seconds = (A, x), say, min(TUNE_SECONDS, budget / 2)
+        self._operands, self._say, self._tune_budget = (A, x), say, min(TUNE_BUDGET, budget / 2)
         self.trials: list[Trial] = []
         self.replies: list[str] = []  # for each round, "complete" or what was amiss
         self.kept = recall(self.problem.key)
@@ -51,7 +51,7 @@ class Search:
     def tuned(self) -> Tensor:
         """The matrix, packed for the best so far."""
         if self._tuned is None:
-            self._tuned = tune(*self._operands, budget=self._tune_seconds)
+            self._tuned = tune(*self._operands, budget=self._tune_budget)
         return self._tuned
 
     def rehearse(self, rounds: int) -> Conversation:
@@ -86,7 +86,7 @@ class Search:
 
         `tune` then races it with its own kernels, rather than taking it on trust.
         """
-        origin = {**offer.origin, "imported": _today(), "tune_seconds": self._tune_seconds}
+        origin = {**offer.origin, "imported": _today(), "tune_budget": self._tune_budget}
         with self._judge() as judge:
             self._seen.clear()
             trial = self._try(judge, Proposal(offer.design.name, offer.design), 0, None, origin)
@@ -101,13 +101,13 @@ class Search:
         self._report = explain(self.tuned(), self._operands[1]).to_dict()
         self.baseline = self.strategy = self._report["strategy"]
         is_running = self.kept is not None and self.kept.design.title == self.baseline
-        self._earlier_gain = max(self.kept.speedup, 1.0) if self.kept and is_running else 1.0
+        self._earlier_gain = max(self.kept.gain, 1.0) if self.kept and is_running else 1.0
         self._seen = {self.kept.design.digest: "it is the best so far"} if self.kept and is_running else {}
         return Judge(self.problem, self.baseline)
 
     def _begin(self, judge: Judge, rounds: int) -> Conversation:
         design = self.kept.design if self.kept else None
-        self._briefing = Briefing(self.problem, self._operands[1], self._tune_seconds, design)
+        self._briefing = Briefing(self.problem, self._operands[1], self._tune_budget, design)
         # Figures that `tune` remembers come first, so that a dry run and the real one say the same.
         rows = (*self._briefing.candidates, *self._report["candidates"])
         times = (row["seconds"] for row in rows if (row["strategy"], row["status"]) == (self.baseline, "best"))
@@ -130,7 +130,7 @@ class Search:
             if self.replies[-_MOST_REFUSALS:] == ["refused"] * _MOST_REFUSALS:
                 raise ProviderError(f"{provider.name} declined {_MOST_REFUSALS} times in a row; try another model")
             origin = {"llm": provider.name, "round": number, "date": _today(), "skipzero": __version__}
-            origin["tune_seconds"] = self._tune_seconds
+            origin["tune_budget"] = self._tune_budget
             for proposal in proposals:
                 trial = self._try(judge, proposal, number, allowance.deadline - time.monotonic(), origin)
                 self._best_seconds = trial.incumbent_seconds or self._best_seconds
@@ -167,7 +167,7 @@ class Search:
         self.kept, self._tuned = Kept(design, origin, self._earlier_gain * self.gain), None
         self._beaten.add(design.digest)
         other = recall(self.problem.key)
-        if other and other.design.digest not in self._beaten and other.speedup > self.kept.speedup:
+        if other and other.design.digest not in self._beaten and other.gain > self.kept.gain:
             self._say(f"another run has kept {other.design.title} meanwhile, which measured faster and stays")
             self.kept = other
         else:

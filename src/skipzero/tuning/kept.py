@@ -37,18 +37,18 @@ _unsaved: dict[Path, "Kept"] = {}  # what could not be written, so that this pro
 
 class Kept(NamedTuple):
     design: Design
-    origin: Mapping[str, Any]  # plain JSON. `explain` shows its "llm", and "tune_seconds" is the budget that it beat
-    speedup: float  # over tune's own winner
+    origin: Mapping[str, Any]  # plain JSON. `explain` shows its "llm", and "tune_budget" is the budget that it beat
+    gain: float  # over tune's own winner
     conditions: str = ""  # under which that was measured; `keep` sets them
 
     @property
     def has_won(self) -> bool:
         """One that was imported may be right and no faster, and must not be what runs when nothing is timed."""
-        return self.speedup > 1
+        return self.gain > 1
 
     def is_settled(self, device: str, budget: float) -> bool:
         """Whether it beat a search this long, of today's families on today's threads. A race would only add noise."""
-        beaten = self.origin.get("tune_seconds")
+        beaten = self.origin.get("tune_budget")
         is_longer = isinstance(beaten, int | float) and budget > beaten
         return self.has_won and not is_longer and self.conditions == _conditions(device)
 
@@ -60,7 +60,7 @@ class Kept(NamedTuple):
     @property
     def story(self) -> str:
         author = "".join(filter(str.isprintable, str(self.origin.get("llm", "a language model"))))[:100]
-        return f"{author} wrote it for this pattern, and it measured {self.speedup:.2f} times the speed of tune's own"
+        return f"{author} wrote it for this pattern, and it measured {self.gain:.2f} times the speed of tune's own"
 
 
 def data_folder() -> Path:
@@ -159,12 +159,12 @@ def decode(content: bytes) -> Kept:
     body = {name: entry.get(name) for name in Kept._fields}
     if entry.get("sha256") != _checksum(body):
         raise ValueError("its checksum does not match, so it was damaged or edited; export it again")
-    design, origin, speedup, conditions = body.values()
-    if not (isinstance(origin, dict) and isinstance(conditions, str) and isinstance(speedup, int | float)):
-        raise ValueError("its origin, speedup or conditions have the wrong type")
-    if not 0 <= speedup < 1e300:
-        raise ValueError("its speedup is no ratio of times")
-    return Kept(Design.from_dict(design), origin, float(speedup), conditions)
+    design, origin, gain, conditions = body.values()
+    if not (isinstance(origin, dict) and isinstance(conditions, str) and isinstance(gain, int | float)):
+        raise ValueError("its origin, gain or conditions have the wrong type")
+    if not 0 <= gain < 1e300:
+        raise ValueError("its gain is no ratio of times")
+    return Kept(Design.from_dict(design), origin, float(gain), conditions)
 
 
 def _checksum(body: Mapping[str, Any]) -> str:
