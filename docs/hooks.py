@@ -22,6 +22,19 @@ class FieldComments(griffe.Extension):
                 attr.docstring = griffe.Docstring(comment, parent=attr)
 
 
+class Signatures(griffe.Extension):
+    """A class that is made by `__new__` shows its parameters, and a default that is a named number shows the number."""
+
+    def on_class_members(self, *, cls, **_):
+        if "__new__" in cls.members and "__init__" not in cls.members:
+            cls.members["__init__"] = cls.members["__new__"]
+
+    def on_function(self, *, func, **_):
+        for parameter in func.parameters:
+            if isinstance(parameter.default, griffe.ExprName) and parameter.default.name.isupper():
+                parameter.default = func.package.modules_collection[parameter.default.canonical_path].value
+
+
 def on_page_markdown(markdown, page, **_):
     """The performance page leaves out sections that have no results. Links to those land on a line that says so."""
     if page.file.src_uri != "performance.md":

@@ -99,10 +99,9 @@ def tuned_bytes(results: Sequence[Result]) -> str:
             mean = figures.summarize([(case["matrix"], size) for size, case in sizes]).mean
             size, case = max(sizes, key=lambda pair: pair[0])
             largest = f"{ratio(size)} ({case['matrix']}, {figures.product_name(case)})"
-            rows.append(
-                [hardware(result), ratio(mean), largest, f"{MAX_TUNED_BYTES}x, {verdict(size <= MAX_TUNED_BYTES)}"]
-            )
-    return table(["Hardware", "Tuned bytes over CSR's", "Largest", "Target"], rows)
+            target = f"{MAX_TUNED_BYTES}x, {verdict(size <= MAX_TUNED_BYTES)}"
+            rows.append([hardware(result), figures.product_name(case).split()[0], ratio(mean), largest, target])
+    return table(["Hardware", "Product", "Tuned bytes over CSR's", "Largest", "Target"], rows)
 
 
 def peers_of(result: Result) -> str:

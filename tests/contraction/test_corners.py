@@ -89,6 +89,7 @@ def test_a_modulus_past_the_range():
     assert sz.einsum("i->", np.array([1.7e308 + 1.7e308j]), strip_exponent=True) == (pytest.approx(1.7 + 1.7j), 308)
 
 
-def test_opt_einsums_keywords():
-    options = {"backend": "numpy", "use_blas": False, "memory_limit": "max_input"}
+@pytest.mark.parametrize("limit", ["max_input", -1])
+def test_opt_einsums_keywords(limit):
+    options = {"backend": "numpy", "use_blas": False, "memory_limit": limit}
     assert sz.einsum("ab,bc,cd,da", *[np.ones((3, 3))] * 4, **options) == 81

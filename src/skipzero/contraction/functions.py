@@ -45,6 +45,7 @@ def einsum(
         mode: "auto" chooses at each step; "dense" and "sparse" do every step one way.
         simplify: first shrink the network by what its values allow.
         memory_limit: in bytes, for all but the operands and the result. Half of the machine's memory unless given.
+            As in opt_einsum, -1 means that default, and "max_input" the size of the largest operand.
         exact: compute in integers of any size, and return Python's. Every value must be a whole number.
         strip_exponent: return `(mantissa, power)`, whose value is `mantissa * 10**power`.
         format: return a Tensor in this format, whatever the rule above says.

@@ -89,6 +89,7 @@ class Adjacency(torch.Tensor, Recorded):  # type: ignore[misc]
     """Make one with `adjacency`. It has the layout `torch.sparse_csr`, and cannot be changed in place.
 
     `torch.sparse.mm` and `@` run skipzero's kernels. Any other function of torch is given a plain CSR tensor.
+    `shape`, `dtype`, `device`, `T`, `detach` and the like are a torch tensor's.
     """
 
     layout, ndim, is_sparse_csr = torch.sparse_csr, 2, True
