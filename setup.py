@@ -5,7 +5,7 @@ from setuptools import Extension, setup
 launcher = Extension(
     "skipzero.runtime._skipzero_launcher",
     sources=["src/skipzero/runtime/launcher.c", "src/skipzero/runtime/pool.c"],
-    depends=["src/skipzero/runtime/pool.h", "src/skipzero/runtime/placement.h"],
+    depends=[f"src/skipzero/runtime/{name}.h" for name in ("pool", "placement", "stack")],
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     extra_compile_args=["-std=gnu11", "-O2", "-pthread"],
     extra_link_args=["-pthread"],

@@ -134,3 +134,19 @@ def test_a_tuned_product_has_the_same_bits_on_any_thread_count():
     matrix, x = rounding(banded(4096), ())
     T = tuned_as("sliced", matrix, x)
     assert len(bits_on_any_thread_count(lambda: T @ x)) == 1
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_thread_with_a_small_stack_runs_a_kernel_with_a_large_frame(threads):
+    program = """
+        import threading
+        from skipzero.kernels import registry
+        from skipzero.kernels.spmm.panels import PanelsOnCpu
+        registry.FAMILIES = (PanelsOnCpu,)
+        W = scipy.sparse.random_array((1024, 1024), density=0.3, format="csr", dtype="f4")
+        X = np.ones((1024, 128), "f4")
+        T = sz.tune(W, X, budget=0)
+        threading.stack_size(128 << 10)
+        threading.Thread(target=lambda: print(np.allclose(T @ X, W @ X, rtol=1e-4))).start()
+    """
+    assert run_python(program, OMP_NUM_THREADS=threads) == "True"

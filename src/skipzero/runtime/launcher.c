@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "pool.h"
+#include "stack.h"
 
 #define MAX_FIELDS 24
 #define MAX_OPERANDS 8
@@ -122,12 +123,31 @@ static void bind(const struct step *step, const int64_t *bases, int64_t *fields)
   for (int i = 0; i < MAX_FIELDS; i++) fields[i] = step->fields[i] + bases[step->bases[i]];
 }
 
+struct call {
+  const Program *program;
+  const int64_t *bases;
+  int may_borrow, stopped;
+  PyThreadState *state;  // null on a thread that is not Python's
+};
+
 static int check_signals(void *context) {
-  PyThreadState **state = context;
-  PyEval_RestoreThread(*state);
+  struct call *call = context;
+  if (!call->state) return 0;
+  PyEval_RestoreThread(call->state);
   int raised = PyErr_CheckSignals();
-  *state = PyEval_SaveThread();
+  call->state = PyEval_SaveThread();
   return raised;
+}
+
+static void *run_call(void *context) {
+  struct call *call = context;
+  for (Py_ssize_t i = 0; i < call->program->step_count && !call->stopped; i++) {
+    int64_t fields[MAX_FIELDS];
+    const struct step *step = &call->program->steps[i];
+    bind(step, call->bases, fields);
+    call->stopped = pool_run((pool_kernel)step->function, fields, step->count, call->may_borrow, check_signals, call);
+  }
+  return 0;
 }
 
 static PyObject *run_steps(const Program *self, int64_t *bases, int may_borrow) {
@@ -135,17 +155,22 @@ static PyObject *run_steps(const Program *self, int64_t *bases, int may_borrow) 
   if (self->scratch_bytes && posix_memalign(&scratch, SCRATCH_ALIGNMENT, self->scratch_bytes))
     return PyErr_Format(PyExc_MemoryError, "cannot allocate %lld bytes of scratch", self->scratch_bytes);
   bases[1] = (int64_t)scratch;
-  int stopped = 0;
+  struct call call = {.program = self, .bases = bases};
+  int lacks_thread = 0;
   PyThreadState *state = PyEval_SaveThread();
-  for (Py_ssize_t i = 0; i < self->step_count && !stopped; i++) {
-    int64_t fields[MAX_FIELDS];
-    bind(&self->steps[i], bases, fields);
-    const struct step *step = &self->steps[i];
-    stopped = pool_run((pool_kernel)step->function, fields, step->count, may_borrow, check_signals, &state);
+  if (has_small_stack()) {
+    lacks_thread = run_on_large_stack(run_call, &call);  // it borrows nothing: OpenMP would start a team for it
+  } else {
+    call.may_borrow = may_borrow, call.state = state;
+    run_call(&call);
   }
   PyEval_RestoreThread(state);
   free(scratch);
-  return stopped ? NULL : PyLong_FromLong(DONE);
+  if (lacks_thread)
+    return PyErr_Format(PyExc_MemoryError,
+                        "this thread's stack is too small for a kernel, and no other thread could be started; "
+                        "raise threading.stack_size to 1 MiB");
+  return call.stopped ? NULL : PyLong_FromLong(DONE);
 }
 
 static PyObject *program_run(PyObject *object, PyObject *const *arguments, Py_ssize_t count) {

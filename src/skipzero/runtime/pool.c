@@ -21,7 +21,6 @@
 // Long enough to bridge the gap between a solver's products, short enough not to starve BLAS threads in between.
 #define SPIN_NANOSECONDS 50000
 #define POLL_NANOSECONDS 50000000
-#define WORKER_STACK_BYTES (1 << 20)
 
 // The unclaimed chunks of one share: the first in the low half of the word, the end in the high half.
 struct share {
@@ -135,7 +134,7 @@ static int hire(int team) {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+  pthread_attr_setstacksize(&attributes, POOL_STACK_BYTES);
   while (pool.workers + 1 < team &&
          !pthread_create(&pool.handles[pool.workers + 1], &attributes, worker, (void *)(intptr_t)(pool.workers + 1)))
     pool.workers++;

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define POOL_MAX_THREADS 256
+#define POOL_STACK_BYTES (1 << 20)
 
 typedef void (*pool_kernel)(const void *operands, int64_t chunk);
 
