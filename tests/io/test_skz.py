@@ -330,7 +330,8 @@ def test_a_tuning_that_a_file_cannot_keep_is_pointed_out(path):
         ({"op": "convolve"}, "not one that this version knows"),
         ({"activation": "0\n#error from a file"}, "not one that this version knows"),
         ({"dtype": "int8"}, "not one that this version knows"),
-        ({"width": 10**12}, "not one that this version knows"),
+        ({"width": 10**12}, "more than the limit"),
+        ({"width": 1 << 23}, "more than the limit"),
         ({"side": None}, "not one that this version knows"),
     ],
 )
@@ -353,6 +354,14 @@ def test_a_plan_for_a_product_that_nothing_serves_loads_untuned(path, stored):
     with pytest.warns(RuntimeWarning, match="loaded untuned"):
         A = sz.load(path)
     assert (A @ X).tolist() == [201, 30]
+
+
+@pytest.mark.parametrize(("ratio", "is_tuned"), [(1000, True), (0.01, False)])
+def test_a_larger_matrix_may_check_its_plan_on_larger_operands(path, monkeypatch, recwarn, ratio, is_tuned):
+    monkeypatch.setattr(tuning, "_OPERAND_BYTES", 0)
+    monkeypatch.setattr(tuning, "_OPERAND_RATIO", ratio)
+    A = saved(path, sz.tune(small(), X, budget=0))
+    assert (sz.explain(A, X).to_dict()["tuned"], not recwarn) == (is_tuned, is_tuned)
 
 
 def test_a_tuned_file_loads_where_there_is_no_compiler(path):

@@ -101,3 +101,15 @@ def test_a_pickles_indices_are_checked_again():
     S.indices[1] = 99
     with raises_one_line(ValueError, "index 99"):
         round_trip(A)
+
+
+def test_a_pickle_loads_untuned_where_its_plan_does_not_fit(monkeypatch):
+    def refuse(*_):
+        raise MemoryError("no room")
+
+    x = np.array([1.0, 10, 100])
+    pickled = pickle.dumps(sz.tune(small(), x, budget=0))
+    monkeypatch.setattr("skipzero.tuning.verify.require_room", refuse)
+    with pytest.warns(RuntimeWarning, match="unpickled untuned.*no room"):
+        A = pickle.loads(pickled)
+    assert (sz.explain(A, x).to_dict()["tuned"], (A @ x).tolist()) == (False, [201, 30])

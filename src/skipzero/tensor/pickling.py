@@ -12,6 +12,7 @@ from ..storage.convert import with_device
 from ..storage.storage import Storage
 from .tensor import Tensor, wrap
 from .tuned.hints import Hints, follow_hints, hints_of
+from .warning import warn
 
 _VERSION = 2
 
@@ -54,7 +55,11 @@ def restore(version: int, state: dict[str, Any]) -> Tensor:
         storage = storage._replace(ordered=is_ordered(storage))
     storage = with_device(storage, parse_device(state["device"]))
     hints = Hints(**{key: state[key] for key in Hints._fields if key in state})
-    contents = follow_hints(storage, hints, state["snapshot"])
+    try:
+        contents = follow_hints(storage, hints, state["snapshot"])
+    except MemoryError as error:
+        warn(f"the Tensor is unpickled untuned, because its plan needs more memory ({error}); skipzero.tune tunes it")
+        contents = follow_hints(storage, Hints(), state["snapshot"])
     contents.lends_copies |= state.get("lends_copies", False)
     return wrap(contents, state["flipped"])
 

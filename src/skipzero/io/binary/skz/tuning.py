@@ -10,6 +10,7 @@ from skipzero.io.errors import BrokenFileError, quote, summarize
 from skipzero.plans.epilogue import ACTIVATIONS, REDUCTIONS
 from skipzero.runtime.buffers import HostArray, to_host
 from skipzero.runtime.dtypes import accumulator, promote
+from skipzero.runtime.memory import describe_bytes
 from skipzero.storage.admit import admit
 from skipzero.storage.convert import with_device
 from skipzero.storage.storage import Storage
@@ -18,7 +19,8 @@ from skipzero.tensor.tuned.hints import Hints, follow_hints, hints_of
 from skipzero.tensor.warning import warn
 from skipzero.tuning.machine import machine_name
 
-_WIDEST = 1 << 20  # checking a plan takes an operand of its width
+# Checking a plan fills dense operands of its width. They may take this many bytes, or this many times the matrix's.
+_OPERAND_BYTES, _OPERAND_RATIO = 256 << 20, 1000
 _EPILOGUE = {"reduce": REDUCTIONS, "bias": ("", "row", "column"), "activation": ("", *ACTIVATIONS)}
 
 
@@ -96,12 +98,19 @@ def _hints(storage: Storage, plans: list[Any], arrays: dict[str, HostArray]) -> 
             pattern = admit(CSR, (storage.shape[1 - side], width), [{}, level], marks)
             found[op, side] = name, dtype.name, from_storage(with_device(pattern, storage.device))
         else:
-            _require(op in ("matmul", "sddmm") and (op == "matmul") <= width <= _WIDEST)
+            _require(op in ("matmul", "sddmm") and (op == "matmul") <= width)
+            _require_checkable(storage, width * dtype.itemsize)
             epilogue = {key: field(plan, key, str) for key in _EPILOGUE} if op == "matmul" else {}
             _require(all(word in _EPILOGUE[key] for key, word in epilogue.items()))
             found[op, side] = name, dtype.name, width, *epilogue.values()
     tuned, sparse = ([found.get((op, side)) for side in (0, 1)] for op in ("matmul", "spgemm"))
     return Hints(tuned, found.get(("sddmm", 0)), sparse, einsums)
+
+
+def _require_checkable(storage: Storage, row_bytes: int) -> None:
+    most = max(_OPERAND_BYTES, _OPERAND_RATIO * from_storage(storage).nbytes)
+    if max(sum(storage.shape), 1) * row_bytes > most:
+        raise _UnusableError(f"checking its plan would take more than the limit of {describe_bytes(most)} for operands")
 
 
 def _require(condition: bool) -> None:
